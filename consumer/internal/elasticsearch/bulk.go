@@ -19,12 +19,8 @@ import (
 	"opbridge/schema"
 )
 
-const (
-	// largestRequest keeps a request well below the limits of servers and proxies.
-	largestRequest = 8 << 20
-	// A shard works on a request with one thread, so a batch goes as several at once. Versions make their order harmless.
-	requestItems, requestsAtOnce = 1024, 4
-)
+// A shard works on a request with one thread, so a batch goes as several at once. Versions make their order harmless.
+const requestItems, requestsAtOnce = 1024, 4
 
 // bulk is versioned writes, and after send their outcomes.
 type bulk struct {
@@ -81,7 +77,7 @@ func (s *Sink) send(ctx context.Context, progress *sink.Progress, b *bulk) error
 		first = end
 	}
 	err := requests.Wait()
-	if err != nil || s.requestLimit.Load() < largestRequest {
+	if err != nil || s.pace.wasRefused() {
 		// The transport may still be reading the body of a request that failed.
 		b.body = nil
 	}
@@ -90,16 +86,15 @@ func (s *Sink) send(ctx context.Context, progress *sink.Progress, b *bulk) error
 
 // sendRange sends the items from first up to end, halving a request that is too large.
 func (s *Sink) sendRange(ctx context.Context, progress *sink.Progress, b *bulk, first, end int) error {
-	body, items, bound := b.body[b.offset(first):b.offset(end)], int64(end-first), s.pace.items.Load()
-	if int64(len(body)) <= s.requestLimit.Load() && items <= bound || items == 1 {
+	body := b.body[b.offset(first):b.offset(end)]
+	if bound, sent := s.pace.bound(), (size{int64(len(body)), int64(end - first)}); bound.admits(sent) {
 		began := time.Now()
 		err := s.post(ctx, progress, body, b.items[first:end])
-		s.pace.learn(bound, items, time.Since(began), s.settings.RequestTimeout, err)
-		if refused(err).status != http.StatusRequestEntityTooLarge {
+		s.pace.learn(bound, sent, time.Since(began), s.settings.RequestTimeout, err)
+		if !tooLarge(err) {
 			return err
 		}
-		s.requestLimit.Store(min(s.requestLimit.Load(), int64(len(body))*3/4, largestRequest-1))
-		if items == 1 {
+		if sent.items == 1 {
 			b.items[first].status = http.StatusRequestEntityTooLarge
 			return nil
 		}

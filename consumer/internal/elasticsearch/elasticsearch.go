@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"opbridge/consumer/internal/render"
 	"opbridge/consumer/sink"
@@ -24,9 +23,7 @@ type Sink struct {
 	follows  bool
 	client   *client
 	log      *slog.Logger
-	// requestLimit falls when the server refuses a request as too large.
-	requestLimit atomic.Int64
-	pace         pace
+	pace     pace
 
 	// shape is that of the table in the current call. shapes holds the last one of each index.
 	*shape
@@ -68,7 +65,6 @@ func New(spec *config.Sink, log *slog.Logger) (sink.Sink, error) {
 		return nil, fmt.Errorf("set up the Elasticsearch client: %w", err)
 	}
 	s := &Sink{settings: spec.Elasticsearch, follows: spec.Follows, client: client, log: log, shapes: map[string]*shape{}}
-	s.requestLimit.Store(largestRequest)
 	s.pace.reset()
 	return s, nil
 }

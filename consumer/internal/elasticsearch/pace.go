@@ -3,24 +3,49 @@ package elasticsearch
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 )
 
-// paceStep is the factor by which requests shrink and grow.
-const paceStep = 8
+const (
+	// largestRequest keeps a request well below the limits of servers and proxies.
+	largestRequest = 8 << 20
+	// paceStep is the factor by which the items of a request shrink and grow.
+	paceStep = 8
+)
 
-// pace bounds the items of a request. A server that cannot finish one in time would otherwise get the same one for ever.
-type pace struct{ items atomic.Int64 }
+// pace bounds a request. A server that refuses one as too large, or cannot finish it in time, would otherwise get the same one for ever.
+type pace struct{ bytes, items atomic.Int64 }
 
-func (p *pace) reset() { p.items.Store(2 * requestItems) }
+// size is that of a request, or the most that one may have.
+type size struct{ bytes, items int64 }
 
-// learn takes the outcome of a request that was sent under a bound. Of those under way together, the first counts.
-func (p *pace) learn(bound, items int64, took, timeout time.Duration, err error) {
+func (p *pace) reset() {
+	p.bytes.Store(largestRequest)
+	p.items.Store(2 * requestItems)
+}
+
+func (p *pace) bound() size { return size{p.bytes.Load(), p.items.Load()} }
+
+// admits always lets one item through, since it cannot be split.
+func (bound size) admits(request size) bool {
+	return request.bytes <= bound.bytes && request.items <= bound.items || request.items == 1
+}
+
+// wasRefused reports whether the server has ever found a request too large.
+func (p *pace) wasRefused() bool { return p.bytes.Load() < largestRequest }
+
+// learn takes the outcome of a request that was sent under a bound. Of those under way together, the first counts for the items.
+func (p *pace) learn(bound, sent size, took, timeout time.Duration, err error) {
 	switch {
+	case tooLarge(err):
+		p.bytes.Store(min(p.bytes.Load(), sent.bytes*3/4, largestRequest-1))
 	case errors.Is(err, context.DeadlineExceeded):
-		p.items.CompareAndSwap(bound, max(bound/paceStep, paceStep/2))
-	case err == nil && 2*items >= bound && took < timeout/(4*paceStep):
-		p.items.CompareAndSwap(bound, min(bound*paceStep, 2*requestItems))
+		p.items.CompareAndSwap(bound.items, max(bound.items/paceStep, paceStep/2))
+	case err == nil && 2*sent.items >= bound.items && took < timeout/(4*paceStep):
+		p.items.CompareAndSwap(bound.items, min(bound.items*paceStep, 2*requestItems))
 	}
 }
+
+func tooLarge(err error) bool { return refused(err).status == http.StatusRequestEntityTooLarge }
