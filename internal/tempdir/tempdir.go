@@ -13,7 +13,8 @@ func Make(parent, prefix string) (dir string, remove func(), err error) {
 	if dir, err = os.MkdirTemp(parent, prefix); err != nil {
 		return "", nil, err
 	}
-	janitor := exec.Command("/bin/sh", "-c", `read -r _; rm -rf -- "$0"`, dir)
+	// The second attempt is for files that a process wrote while it was being killed.
+	janitor := exec.Command("/bin/sh", "-c", `read -r _; rm -rf -- "$0" || { sleep 2; rm -rf -- "$0"; }`, dir)
 	// In a group of its own, it outlives Ctrl-C.
 	janitor.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	pipe, err := janitor.StdinPipe()

@@ -2,9 +2,10 @@ package proc
 
 import (
 	"io"
-	"os"
 	"os/exec"
 	"syscall"
+
+	"opbridge/internal/tempdir"
 )
 
 // A guard is a shell that runs a script when its standard input closes. The kernel closes it however
@@ -15,8 +16,8 @@ type guard struct {
 	stdin io.Closer
 }
 
-func startGuard(script string, args ...string) (*guard, error) {
-	cmd := exec.Command("/bin/sh", append([]string{"-c", "read -r _; " + script, "opbridge-guard"}, args...)...)
+func startGuard(script string) (*guard, error) {
+	cmd := exec.Command("/bin/sh", "-c", "read -r _; "+script, "opbridge-guard")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -33,24 +34,12 @@ func (g *guard) fire() {
 
 // Dir is a temporary directory. It is removed when this program ends or lets go of the Dir, at the latest.
 type Dir struct {
-	Path    string
-	remover *guard
+	Path   string
+	Remove func()
 }
 
 // TempDir creates a Dir whose name contains label.
 func TempDir(label string) (*Dir, error) {
-	path, err := os.MkdirTemp("", "opbridge-"+label+"-")
-	if err != nil {
-		return nil, err
-	}
-	// The second attempt is for files that a server wrote while it was being killed.
-	remover, err := startGuard(`rm -rf "$1" || { sleep 2; rm -rf "$1"; }`, path)
-	if err != nil {
-		_ = os.Remove(path)
-		return nil, err
-	}
-	return &Dir{Path: path, remover: remover}, nil
+	path, remove, err := tempdir.Make("", "opbridge-"+label+"-")
+	return &Dir{Path: path, Remove: remove}, err
 }
-
-// Remove deletes the directory now.
-func (d *Dir) Remove() { d.remover.fire() }
