@@ -32,7 +32,7 @@ func standIdle(ctx context.Context, t *trial) error {
 			if processes[i].Exited() {
 				return processes[i].Failure()
 			}
-			used, err := cpuTime(processes[i])
+			used, err := newMeter(processes[i]).read()
 			if err != nil {
 				return err
 			}

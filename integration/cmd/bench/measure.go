@@ -74,6 +74,7 @@ func (t *trial) follow(ctx context.Context, p progress, processes []*proc.Proces
 			groups[2] = append(groups[2], server.Process())
 		}
 	}
+	meters := [3]meter{newMeter(groups[0]...), newMeter(groups[1]...), newMeter(groups[2]...)}
 	samples := []sample{{at: time.Now()}}
 	for {
 		if i := slices.IndexFunc(processes, (*proc.Process).Exited); i >= 0 {
@@ -84,8 +85,8 @@ func (t *trial) follow(ctx context.Context, p progress, processes []*proc.Proces
 		case err != nil:
 		case done > last.done:
 			next := sample{at: time.Now(), done: done}
-			for i := 0; i < len(groups) && err == nil; i++ {
-				next.cpu[i], err = cpuTime(groups[i]...)
+			for i := 0; i < len(meters) && err == nil; i++ {
+				next.cpu[i], err = meters[i].read()
 			}
 			samples = append(samples, next)
 		case done >= int64(p.goal) && time.Since(last.at) > settled:

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -17,22 +19,50 @@ import (
 // tick is the unit of Linux's process times.
 const tick = 10 * time.Millisecond
 
-// cpuTime sums the user and system time of processes and of their children, which Postgres works in.
-func cpuTime(processes ...*proc.Process) (total time.Duration, err error) {
+// meter reads the CPU time of processes and of their children, which Postgres and Elasticsearch work in.
+type meter struct {
+	pids []string
+	// childLists are the files in which Linux names children, each under the thread that started it.
+	childLists []string
+}
+
+// newMeter keeps only the threads that have children by now, and the first: asking all of a JVM's would take a tenth of a core.
+func newMeter(processes ...*proc.Process) (m meter) {
 	for _, process := range processes {
-		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", process.PID()))
-		for _, pid := range append(strings.Fields(string(children)), strconv.Itoa(process.PID())) {
-			stat, err := os.ReadFile("/proc/" + pid + "/stat")
-			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
-				continue // Its time has passed to its parent.
-			} else if err != nil {
-				return 0, err
+		m.pids = append(m.pids, strconv.Itoa(process.PID()))
+		first := fmt.Sprintf("/proc/%d/task/%[1]d/children", process.PID())
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", process.PID()))
+		for _, list := range lists {
+			if list == first || len(childrenIn(list)) > 0 {
+				m.childLists = append(m.childLists, list)
 			}
-			// After the name: utime, stime, and the same of the children that have ended.
-			for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))[12:16] {
-				ticks, _ := strconv.Atoi(field)
-				total += time.Duration(ticks) * tick
-			}
+		}
+	}
+	return m
+}
+
+func childrenIn(list string) []string {
+	children, _ := os.ReadFile(list) // The thread may have ended.
+	return strings.Fields(string(children))
+}
+
+// read sums user and system time.
+func (m meter) read() (total time.Duration, err error) {
+	pids := slices.Clone(m.pids)
+	for _, list := range m.childLists {
+		pids = append(pids, childrenIn(list)...)
+	}
+	for _, pid := range pids {
+		stat, err := os.ReadFile("/proc/" + pid + "/stat")
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
+			continue // Its time has passed to its parent.
+		} else if err != nil {
+			return 0, err
+		}
+		// After the name: utime, stime, and the same of the children that have ended.
+		for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')'):]))[12:16] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
 		}
 	}
 	return total, nil
