@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 )
@@ -169,9 +170,10 @@ func (e *Encoder) AppendValue(dst []byte, event *Event, nowNanos int64) (_ []byt
 	}
 	dst = e.source.appendSource(append(dst, ','), &event.Source)
 	dst = append(append(event.Transaction.appendBlock(dst), `,"op":"`...), byte(event.Op))
-	dst = appendNumber(dst, `","ts_ms":`, nowNanos/1e6)
-	dst = appendNumber(dst, `,"ts_us":`, nowNanos/1e3)
-	dst = appendNumber(dst, `,"ts_ns":`, nowNanos)
+	now := strconv.AppendInt(make([]byte, 0, longestInteger), nowNanos, 10)
+	dst = appendLeadingDigits(dst, `","ts_ms":`, now, 6)
+	dst = appendLeadingDigits(dst, `,"ts_us":`, now, 3)
+	dst = appendLeadingDigits(dst, `,"ts_ns":`, now, 0)
 	return append(append(dst, '}'), e.valueFrame.tail...), nil
 }
 

@@ -152,6 +152,33 @@ func orderEvent(connector Connector) *Event {
 	return &Event{Op: OpUpdate, Table: table, Before: row, After: row, Source: Source{Connector: connector, Micros: 1596103702123456, LSN: 5}}
 }
 
+func TestTimesAreGivenInThreeUnits(t *testing.T) {
+	type times struct {
+		Millis int64 `json:"ts_ms"`
+		Micros int64 `json:"ts_us"`
+		Nanos  int64 `json:"ts_ns"`
+	}
+	event := orderEvent(MySQL)
+	e, err := NewEncoder(event.Table, EncoderOptions{Connector: MySQL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range []int64{0, 7, -7, 999, -999, 1000, -1000, 999_999, -999_999, 1_000_000, -1_000_001, 1596103702123456} {
+		event.Source.Micros = n
+		text, err := e.AppendValue(nil, event, n)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got struct {
+			times
+			Source times
+		}
+		if err := json.Unmarshal(text, &got); err != nil || got.times != (times{n / 1e6, n / 1e3, n}) || got.Source != (times{n / 1e3, n, n * 1e3}) {
+			t.Errorf("%d gave %+v, %v", n, got, err)
+		}
+	}
+}
+
 func TestEncoderDoesNotAllocate(t *testing.T) {
 	for _, connector := range []Connector{MySQL, Postgres} {
 		event := orderEvent(connector)

@@ -56,7 +56,8 @@ func newSourceWriter(options EncoderOptions, database, schemaName, table string)
 }
 
 func (w *sourceWriter) appendSource(dst []byte, source *Source) []byte {
-	dst = appendNumber(dst, w.head, source.Micros/1000)
+	micros := strconv.AppendInt(make([]byte, 0, longestInteger), source.Micros, 10)
+	dst = appendLeadingDigits(dst, w.head, micros, 3)
 	if source.Snapshot == "" {
 		dst = append(dst, `,"snapshot":"false"`...)
 	} else {
@@ -69,8 +70,11 @@ func (w *sourceWriter) appendSource(dst []byte, source *Source) []byte {
 	} else {
 		dst = append(dst, "null"...)
 	}
-	dst = appendNumber(dst, `,"ts_us":`, source.Micros)
-	dst = append(appendNumber(dst, `,"ts_ns":`, source.Micros*1000), w.table...)
+	dst = appendLeadingDigits(dst, `,"ts_us":`, micros, 0)
+	if dst = appendLeadingDigits(dst, `,"ts_ns":`, micros, 0); source.Micros != 0 {
+		dst = append(dst, "000"...)
+	}
+	dst = append(dst, w.table...)
 	switch w.connector {
 	case MySQL:
 		dst = appendNumber(dst, `,"server_id":`, source.ServerID)
@@ -97,6 +101,18 @@ func appendSequenceLSN(dst []byte, lsn int64) []byte {
 
 func appendNumber(dst []byte, label string, n int64) []byte {
 	return strconv.AppendInt(append(dst, label...), n, 10)
+}
+
+const longestInteger = len("-9223372036854775808")
+
+// appendLeadingDigits writes a number less its last digits. An envelope has
+// two times in three units each, and cutting is much cheaper than spelling each.
+func appendLeadingDigits(dst []byte, label string, number []byte, cut int) []byte {
+	kept := len(number) - cut
+	if kept < 1 || number[kept-1] == '-' {
+		return append(append(dst, label...), '0')
+	}
+	return append(append(dst, label...), number[:kept]...)
 }
 
 func appendNumberOrNull(dst []byte, label string, n int64) []byte {
