@@ -17,8 +17,10 @@ import (
 
 const (
 	commitInterval = time.Second / 200
-	// A run is this many commits. One more run goes first, to warm up.
+	// A run is this many commits.
 	timedCommits = 1500
+	// warmingRuns go first, until the broker and a peer have compiled their paths for small writes.
+	warmingRuns = 3
 )
 
 // timeCommits measures from just before a one-row transaction is sent until a read_committed reader has its record.
@@ -53,14 +55,14 @@ func (t *trial) timeCapture(ctx context.Context, db *sql.DB, c *capture) error {
 		return err
 	}
 	defer reader.Close()
-	for run := range 1 + t.Runs {
+	for run := range warmingRuns + t.Runs {
 		waits, err := timeRun(ctx, db, reader, 1+run*timedCommits)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
 		slices.Sort(waits)
 		percentile := func(p int) float64 { return float64(waits[(len(waits)*p+99)/100-1]) / float64(time.Millisecond) }
-		if run > 0 {
+		if run >= warmingRuns {
 			t.record(c.name, []figure{{"p50 ms", percentile(50)}, {latencyFigure, percentile(99)}})
 		}
 	}
