@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [integration, compat]
+  build-tags: [integration, compat, profile]
 
 linters:
   default: standard

@@ -27,7 +27,7 @@ SOURCE_SUITES := ./integration/mysql ./integration/postgres ./integration/produc
 SEARCH_SUITES := ./integration/sinks
 
 .NOTPARALLEL:
-.PHONY: build dist demo play test lint vet unit integration acls chaos large bench fuzz clean \
+.PHONY: build dist demo play test lint vet unit integration acls chaos large bench pgo fuzz clean \
 	compat compat-peers compat-oldest compat-newest compat-mariadb compat-opensearch
 
 build:
@@ -57,7 +57,7 @@ lint:
 	$(TOOL) ruff check --no-cache .
 
 vet:
-	go vet -tags integration,compat ./...
+	go vet -pgo off -tags integration,compat,profile ./...
 	$(TOOL) mypy --cache-dir=/dev/null .
 
 unit:
@@ -80,6 +80,13 @@ large: build
 
 bench: build
 	go run ./integration/cmd/bench $(ARGS)
+
+# Renews the profile by which the compiler optimises the producer.
+pgo:
+	rm -rf bin/profile
+	go build -pgo off -tags profile -o bin/profile/ ./cmd/...
+	OPBRIDGE_TEST_BIN=$(CURDIR)/bin/profile go run ./integration/cmd/bench --runs 1 --peer-runs 0 mysql-log postgres-log mysql-snapshot postgres-snapshot
+	go tool pprof -proto -symbolize none -output cmd/opbridge-producer/default.pgo bin/profile/opbridge-producer bin/profile/*.pprof
 
 compat: compat-peers compat-oldest compat-newest compat-mariadb compat-opensearch
 
