@@ -146,7 +146,7 @@ func (s *debeziumSource) readerOptions() option.Table {
 		{Name: noun + ".exclude.list", Also: []string{noun + ".blacklist"}, Set: namePatterns(&s.namespaces.exclude), Doc: "Captures all but these " + noun + "s."},
 		{Name: "table.include.list", Also: []string{"table.whitelist"}, Set: namePatterns(&s.tables.include), Doc: "Captures only these tables, each as `" + noun + ".table`."},
 		{Name: "table.exclude.list", Also: []string{"table.blacklist"}, Set: namePatterns(&s.tables.exclude), Doc: "Captures all but these tables."},
-		{Name: "incremental.snapshot.chunk.size", Default: "8096", Set: option.Int(&s.ChunkSize, 1, math.MaxInt32), Doc: "The rows that a snapshot reads with one query."},
+		{Name: "incremental.snapshot.chunk.size", Default: "8096", Set: option.Int(&s.ChunkSize, 1, math.MaxInt32), Doc: "The most rows that a snapshot reads with one query."},
 		s.threadsOption("snapshot.max.threads"),
 		{Name: "skipped.operations", Default: "t", Set: skippedOperations(&s.Skipped), Doc: "The operations that the producer does not publish."},
 	}

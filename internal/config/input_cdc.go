@@ -121,7 +121,7 @@ func (t *cdcTable) flinkOptions() option.Table {
 		{Name: noun + "-name", Required: true, Set: requiredPatterns(&t.selector.Namespace), Doc: "The " + noun + "s of the table or its shards."},
 		{Name: "table-name", Required: true, Set: requiredPatterns(&t.selector.Table), Doc: "The table or its shards."},
 		{Name: startupOption, Default: "initial", Set: option.Choice(&t.scan.Mode, modes), Doc: "Where the first start begins. With `snapshot` both programs exit when done."},
-		{Name: chunkOption, Also: []string{"debezium.incremental.snapshot.chunk.size"}, Default: "8096", Set: option.Int(&t.ChunkSize, 1, math.MaxInt32), Doc: "The rows that a snapshot reads with one query."},
+		{Name: chunkOption, Also: []string{"debezium.incremental.snapshot.chunk.size"}, Default: "8096", Set: option.Int(&t.ChunkSize, 1, math.MaxInt32), Doc: "The most rows that a snapshot reads with one query."},
 		t.threadsOption(threadsOption, "debezium.snapshot.max.threads"),
 		{Name: "connect.timeout", Also: []string{"debezium.connect.timeout.ms"}, Default: "30s", Set: positiveDuration(&t.ConnectTimeout), Doc: "How long one attempt to connect may take."},
 		{Name: "debezium.topic.prefix", Set: option.Func("text", t.setPrefix), Doc: "The first part of the table's topics. Unset, the job's name."},

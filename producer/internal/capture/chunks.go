@@ -11,8 +11,14 @@ import (
 	"opbridge/schema"
 )
 
-// readAheadBytes bounds the rows that are read and not yet published, apart from one large row per query.
-const readAheadBytes = 12 << 20
+const (
+	// readAheadBytes bounds the rows that are read and not yet published, apart from one large row per query.
+	readAheadBytes = 12 << 20
+	// A chunk must pass within one Kafka transaction, so it has more than
+	// cautiousRows only where its table's last chunk shows that they fit in chunkBytes.
+	cautiousRows = 1024
+	chunkBytes   = 8 << 20
+)
 
 // chunkReader runs a snapshot's queries, several at once, and hands out their
 // chunks in the order in which it began them.
@@ -47,6 +53,8 @@ type lane struct {
 	// after is where the next chunk begins, if state is laneReady.
 	after source.Cursor
 	state laneState
+	// fitting is how many rows like the last ones make chunkBytes.
+	fitting int
 }
 
 type laneState int
@@ -61,6 +69,7 @@ const (
 type chunk struct {
 	*lane
 	from   source.Cursor
+	limit  int
 	cancel context.CancelFunc
 	// settled says that the chunk has no more to tell its lane.
 	settled  bool
@@ -121,6 +130,7 @@ func (r *chunkReader) begin() {
 		}
 		ctx, cancel := context.WithCancel(r.ctx)
 		c := &chunk{lane: l, from: l.after, cancel: cancel, batches: make(chan *batch, max(1, readAheadBytes/batchBytes/(r.threads+1)))}
+		c.limit = min(r.limit, max(cautiousRows, l.fitting))
 		l.state, r.queue = laneWaiting, append(r.queue, c)
 		r.queries.Go(func() { r.read(ctx, c) })
 	}
@@ -148,7 +158,7 @@ func (c *chunk) settle(next source.Cursor) {
 func (r *chunkReader) read(ctx context.Context, c *chunk) {
 	defer close(c.batches)
 	defer c.cancel()
-	request := source.Chunk{Table: c.shape, After: c.from, Limit: r.limit}
+	request := source.Chunk{Table: c.shape, After: c.from, Limit: c.limit}
 	if r.threads > 1 {
 		request.Ends = func(next source.Cursor) {
 			r.mu.Lock()
@@ -157,13 +167,18 @@ func (r *chunkReader) read(ctx context.Context, c *chunk) {
 			r.begin()
 		}
 	}
-	rows := batcher{full: func(b *batch) error { return r.pass(ctx, c, b) }}
+	var count, size int
+	rows := batcher{full: func(b *batch) error {
+		count, size = count+b.rows, size+b.size()
+		return r.pass(ctx, c, b)
+	}}
 	c.next, c.err = r.source.ReadChunk(ctx, request, rows.add)
 	c.err = cmp.Or(c.err, rows.flush())
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c.returned = true; c.err == nil {
+		c.fitting = count * chunkBytes / max(size, 1)
 		c.settle(c.next)
 		r.begin()
 	}

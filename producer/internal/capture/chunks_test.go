@@ -2,6 +2,7 @@ package capture
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,25 @@ func TestParallelSnapshotSurvivesAnInterruptionAtAnyRow(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestChunksGrowOnlyWhereRowsAreSmall(t *testing.T) {
+	for padding, want := range map[int][]int{0: {1024, 2524, 3100}, 9000: {1024, 2048, 3072, 3100}} {
+		t.Run(fmt.Sprint(padding), func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, keyed("a"))
+			f.rows["a"], f.padding, f.spec.ChunkSize = 3100, padding, 1500
+			var last int
+			var ends []int
+			f.beforeRow = func(_ string, id int) error { last = id; return nil }
+			f.afterChunk = func(string) { ends = append(ends, last) }
+			f.runUntil(errEndOfLog)
+			if !slices.Equal(ends, want) {
+				t.Errorf("the chunks end at %v, want %v", ends, want)
+			}
+			f.expect("a", strings.Replace(ids(3100), "r1", "r1:first", 1)+":last")
+		})
 	}
 }
 
