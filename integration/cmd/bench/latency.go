@@ -30,7 +30,7 @@ func timeCommits(kind servers.Kind) func(context.Context, *trial) error {
 		if err != nil {
 			return err
 		}
-		captures, err := t.captures(kind, ours, tunedDebezium, shippedDebezium)
+		captures, err := t.captures(kind, ours, tunedDebezium, promptDebezium, shippedDebezium)
 		for i := 0; i < len(captures) && err == nil; i++ {
 			err = t.timeCapture(ctx, db, captures[i])
 		}

@@ -98,8 +98,8 @@ func run(ctx context.Context, f flags) error {
 		entries, err := runTrial(ctx, s, &running, f)
 		if err != nil {
 			fmt.Fprintf(os.Stderr, "%s failed: %v\n", s.name, err)
-			failures = append(failures, fmt.Errorf("%s failed", s.name))
-			continue
+			// Older figures must not pass for this run's.
+			entries, failures = nil, append(failures, fmt.Errorf("%s failed", s.name))
 		}
 		all[s.name] = entries
 		failures = append(failures, all.save(f.Results))

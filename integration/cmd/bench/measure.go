@@ -59,7 +59,7 @@ func (t *trial) measure(ctx context.Context, p progress, processes ...*proc.Proc
 	each := func(i int) float64 { return float64((last.cpu[i] - from.cpu[i]).Microseconds()) / events }
 	return []figure{
 		{rateFigure, events / last.at.Sub(from.at).Seconds()}, {cpuFigure, each(0)}, {memoryFigure, float64(peaks) / 1e6},
-		{wholeFigure, last.at.Sub(samples[0].at).Seconds()}, {"whole CPU s", last.cpu[0].Seconds()},
+		{wholeFigure, last.at.Sub(samples[0].at).Seconds()}, {wholeCPUFigure, last.cpu[0].Seconds()},
 		{"Kafka µs/event", each(1)}, {"databases µs/event", each(2)},
 	}, nil
 }

@@ -107,8 +107,11 @@ func (t *trial) verifyOrders(ctx context.Context, c *capture, ids int, history f
 	if err != nil {
 		return err
 	}
+	if got := topics[topic].Partitions; got != capturePartitions {
+		return fmt.Errorf("the topic has %d partitions instead of %d", got, capturePartitions)
+	}
 	from := kafka.Positions{}
-	for partition := range int32(topics[topic].Partitions) {
+	for partition := range int32(capturePartitions) {
 		from.Set(topic, partition, 0)
 	}
 	tail, err := t.cluster.Tail(from)
@@ -118,6 +121,9 @@ func (t *trial) verifyOrders(ctx context.Context, c *capture, ids int, history f
 	defer tail.Close()
 	seen := make([]int, ids)
 	err = tail.CatchUp(ctx, func(record *kgo.Record) error {
+		if encodingOf(record.Key) != c.encoding || record.Value != nil && encodingOf(record.Value) != c.encoding {
+			return errors.New("a record is not encoded as its connector file asks")
+		}
 		var key order
 		var got change
 		keyText, keyErr := avro.JSON(ctx, record.Key)

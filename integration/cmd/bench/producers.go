@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,23 +20,46 @@ import (
 
 // producer is a program that runs a Debezium connector file, with what it adds to that file.
 type producer struct {
-	name           string
-	debezium, avro bool
-	options        harness.Options
+	name     string
+	debezium bool
+	encoding encoding
+	options  harness.Options
 }
 
 var (
 	ours            = producer{name: "opbridge"}
-	oursAvro        = producer{name: "opbridge, Avro", avro: true}
+	oursAvro        = producer{name: "opbridge, Avro", encoding: asAvro}
 	shippedDebezium = producer{name: "Debezium, as shipped", debezium: true}
 	tunedDebezium   = producer{name: "Debezium, tuned", debezium: true, options: peers.Tuned(nil)}
-	oursSchemaless  = producer{name: "opbridge, no schema", options: harness.Options{
+	promptDebezium  = producer{name: "Debezium, tuned, no linger", debezium: true, options: peers.Tuned(nil).And("producer.override.linger.ms", "0")}
+	oursSchemaless  = producer{name: "opbridge, no schema", encoding: bareJSON, options: harness.Options{
 		"key.converter": jsonConverter, "key.converter.schemas.enable": "false",
 		"value.converter": jsonConverter, "value.converter.schemas.enable": "false",
 	}}
 )
 
-const jsonConverter = "org.apache.kafka.connect.json.JsonConverter"
+const (
+	jsonConverter     = "org.apache.kafka.connect.json.JsonConverter"
+	capturePartitions = 6
+)
+
+type encoding int
+
+const (
+	jsonWithSchema encoding = iota
+	bareJSON
+	asAvro
+)
+
+func encodingOf(data []byte) encoding {
+	switch {
+	case registry.IsAvro(data):
+		return asAvro
+	case bytes.HasPrefix(data, []byte(`{"schema":{"type":"struct","fields":[`)):
+		return jsonWithSchema
+	}
+	return bareJSON
+}
 
 // capture is one run of a producer on the trial's orders, with its own position and topic.
 type capture struct {
@@ -76,7 +100,7 @@ func (t *trial) newCapture(kind servers.Kind, p producer) (*capture, error) {
 	c := &capture{producer: p, topic: topicOf(name, kind, t.name, "orders")}
 	host, port, _ := strings.Cut(t.addrs[kind], ":")
 	options := p.options.And("topic.prefix", name, "database.hostname", host, "database.port", port,
-		"topic.creation.default.partitions", "6", "topic.creation.default.replication.factor", "1")
+		"topic.creation.default.partitions", fmt.Sprint(capturePartitions), "topic.creation.default.replication.factor", "1")
 	if kind == servers.Postgres {
 		options = options.And("connector.class", "io.debezium.connector.postgresql.PostgresConnector", "plugin.name", "pgoutput",
 			"database.user", servers.PostgresUser, "database.password", servers.PostgresPassword, "database.dbname", t.name,
@@ -86,7 +110,7 @@ func (t *trial) newCapture(kind servers.Kind, p producer) (*capture, error) {
 			"database.user", servers.MySQLUser, "database.password", servers.MySQLPassword, "database.server.id", fmt.Sprint(7000+t.names),
 			"database.include.list", t.name, "table.include.list", t.name+".orders")
 	}
-	if p.avro {
+	if p.encoding == asAvro {
 		store := srfake.New()
 		t.cleanups = append(t.cleanups, func(context.Context) error {
 			store.Close()

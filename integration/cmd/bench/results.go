@@ -15,11 +15,12 @@ import (
 
 // The names of the figures that programs are compared by.
 const (
-	rateFigure    = "events/s"
-	cpuFigure     = "CPU µs/event"
-	memoryFigure  = "peak MB"
-	wholeFigure   = "whole run s"
-	latencyFigure = "p99 ms"
+	rateFigure     = "events/s"
+	cpuFigure      = "CPU µs/event"
+	memoryFigure   = "peak MB"
+	wholeFigure    = "whole run s"
+	wholeCPUFigure = "whole CPU s"
+	latencyFigure  = "p99 ms"
 )
 
 type figure struct {
@@ -30,7 +31,9 @@ type figure struct {
 // entry holds one program's runs of a scenario.
 type entry struct {
 	Program string
-	Runs    [][]figure
+	// Rows is the flag's value, which may differ between the scenarios of one file.
+	Rows int
+	Runs [][]figure
 }
 
 // median returns 0 for a figure that the entry lacks.
@@ -104,7 +107,7 @@ func (all results) print(out io.Writer) error {
 	var header []string
 	for _, s := range scenarios {
 		for _, e := range all[s.name] {
-			names, cells := []string{"\nscenario", "program"}, []string{s.name, e.Program}
+			names, cells := []string{"\nscenario", "program", "--rows", "runs"}, []string{s.name, e.Program, strconv.Itoa(e.Rows), strconv.Itoa(len(e.Runs))}
 			for _, f := range e.Runs[0] {
 				names, cells = append(names, f.Name), append(cells, rounded(e.median(f.Name)))
 			}
@@ -116,7 +119,7 @@ func (all results) print(out io.Writer) error {
 		}
 	}
 	for i, c := range all.comparisons() {
-		compared := []string{rateFigure, cpuFigure, memoryFigure, wholeFigure, latencyFigure}
+		compared := []string{rateFigure, cpuFigure, memoryFigure, wholeFigure, wholeCPUFigure, latencyFigure}
 		if i == 0 {
 			row(append([]string{"\ntimes better in", "than"}, compared...)...)
 		}

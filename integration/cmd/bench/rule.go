@@ -30,6 +30,10 @@ func applyRule(ctx context.Context, t *trial) error {
 	if err := loadOrders(ctx, db, rows, transactionSize); err != nil {
 		return err
 	}
+	// The rule must keep this from the target.
+	if _, err := db.ExecContext(ctx, "DELETE FROM orders WHERE id < 100"); err != nil {
+		return err
+	}
 	return t.compareJobs(ctx, job{
 		text: func(name string, sink harness.Options) string {
 			return fmt.Sprintf(ruleJob, declaredOrder, t.source(servers.MySQL, "orders", name).And("server-time-zone", "UTC",

@@ -82,7 +82,7 @@ func (t *trial) newName() string {
 func (t *trial) record(program string, figures []figure) {
 	index := slices.IndexFunc(t.entries, func(e *entry) bool { return e.Program == program })
 	if index < 0 {
-		index, t.entries = len(t.entries), append(t.entries, &entry{Program: program})
+		index, t.entries = len(t.entries), append(t.entries, &entry{Program: program, Rows: t.Rows})
 	}
 	t.entries[index].Runs = append(t.entries[index].Runs, figures)
 	line := fmt.Sprintf("%s, %s, run %d: verified", t.scenario, program, len(t.entries[index].Runs))
