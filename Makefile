@@ -1,4 +1,4 @@
-# One set of build settings everywhere, so that each dependency is compiled once (and once more for -race).
+# One set of build settings everywhere, so that each dependency is compiled once (and again for -race and for the producer's profile).
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
 export OPBRIDGE_TEST_BIN := $(CURDIR)/bin

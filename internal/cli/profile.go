@@ -24,11 +24,15 @@ func init() {
 }
 
 func profileSecond() error {
+	binary, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	var profile bytes.Buffer
 	if err := pprof.StartCPUProfile(&profile); err != nil {
 		return err
 	}
 	time.Sleep(time.Second)
 	pprof.StopCPUProfile()
-	return os.WriteFile(fmt.Sprintf("%s-%d.pprof", os.Args[0], time.Now().UnixNano()), profile.Bytes(), 0o644)
+	return os.WriteFile(fmt.Sprintf("%s-%d.pprof", binary, time.Now().UnixNano()), profile.Bytes(), 0o644)
 }
