@@ -50,6 +50,11 @@ func Do(ctx context.Context, log *slog.Logger, doing string, passes func(error) 
 	}
 }
 
+// InStep returns a wait of about an interval that ends on a multiple of it. Idle loops then wake their process once, not once each.
+func InStep(interval time.Duration) time.Duration {
+	return time.Until(time.Now().Add(interval).Round(interval))
+}
+
 // Sleep waits, or returns ctx's error if that ends first.
 func Sleep(ctx context.Context, wait time.Duration) error {
 	timer := time.NewTimer(wait)

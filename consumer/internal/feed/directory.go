@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,6 +20,8 @@ import (
 
 const (
 	refreshInterval = 500 * time.Millisecond
+	// After quietTime without new records or a new view, refreshes are listInterval apart: they are much of an idle consumer's work.
+	quietTime = 5 * time.Second
 	// listInterval spaces out requests for all topics, which are costly on a large cluster.
 	listInterval = 2 * time.Second
 	// catchUpTimeout makes a long wait for an open transaction visible, and ends one on a topic that was created again.
@@ -38,6 +41,9 @@ type Directory struct {
 	refreshing chan struct{}
 	tails      map[string]*catalogTail
 	listed     time.Time
+
+	// synced says that records have arrived since Run last looked.
+	synced atomic.Bool
 
 	mu      sync.Mutex // guards current
 	current *View
@@ -71,8 +77,16 @@ func Open(ctx context.Context, cluster kafka.Cluster, inputs []*config.Input, ca
 
 // Run keeps the view fresh until ctx ends.
 func (d *Directory) Run(ctx context.Context) error {
+	seen, active := d.View(), time.Now()
 	for {
-		if err := retry.Sleep(ctx, refreshInterval); err != nil {
+		if view := d.View(); d.synced.Swap(false) || view != seen {
+			seen, active = view, time.Now()
+		}
+		wait := refreshInterval
+		if time.Since(active) > quietTime {
+			wait = listInterval
+		}
+		if err := retry.Sleep(ctx, wait); err != nil {
 			return err
 		}
 		if err := d.refresh(ctx, true); err != nil {
@@ -125,6 +139,7 @@ func (d *Directory) AwaitLoss(ctx context.Context, topics []kafka.Topic) bool {
 // A producer describes a table before it writes rows of it, so the view is
 // right for all the records fetched so far.
 func (d *Directory) Sync(ctx context.Context) (*View, error) {
+	d.synced.Store(true)
 	err := d.refresh(ctx, false)
 	return d.View(), err
 }

@@ -213,8 +213,9 @@ func (e *engine) awaitLookedUp(ctx context.Context, tail *kafka.Tail) error {
 }
 
 func (e *engine) poll(ctx context.Context, tail *kafka.Tail) error {
-	oldest := time.Now().Add(pollInterval)
-	err := tail.Poll(ctx, pollInterval, func(record *kgo.Record) error {
+	wait := retry.InStep(pollInterval)
+	oldest := time.Now().Add(wait)
+	err := tail.Poll(ctx, wait, func(record *kgo.Record) error {
 		if record.Timestamp.Before(oldest) {
 			oldest = record.Timestamp
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"opbridge/internal/retry"
 )
 
 // gatherTime is how long a batch may wait for records that Kafka is known to have.
@@ -18,7 +20,7 @@ func (r *reader) poll(ctx context.Context) kgo.Fetches {
 	case len(r.held) > 0:
 		return r.generation.Poll(ctx, barrierInterval)
 	case len(r.batches) == 0:
-		return r.generation.Poll(ctx, idleInterval)
+		return r.generation.Poll(ctx, retry.InStep(idleInterval))
 	case r.behind:
 		return r.generation.Poll(ctx, max(gatherTime-time.Since(r.opened), barrierInterval))
 	}
