@@ -56,14 +56,24 @@ func (t *trial) timeCapture(ctx context.Context, db *sql.DB, c *capture) error {
 	}
 	defer reader.Close()
 	for run := range warmingRuns + t.Runs {
+		stolenBefore, err := stolenTime()
+		if err != nil {
+			return err
+		}
 		waits, err := timeRun(ctx, db, reader, 1+run*timedCommits)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
+		stolenAfter, err := stolenTime()
+		if err != nil {
+			return err
+		}
 		slices.Sort(waits)
 		percentile := func(p int) float64 { return float64(waits[(len(waits)*p+99)/100-1]) / float64(time.Millisecond) }
 		if run >= warmingRuns {
-			t.record(c.name, []figure{{"p50 ms", percentile(50)}, {latencyFigure, percentile(99)}})
+			// A busy host delays every wake-up, and so decides the figures.
+			stolen := figure{"stolen CPU s", (stolenAfter - stolenBefore).Seconds()}
+			t.record(c.name, []figure{{"p50 ms", percentile(50)}, {latencyFigure, percentile(99)}, stolen})
 		}
 	}
 	return nil

@@ -79,3 +79,13 @@ func peakBytes(process *proc.Process) (int64, error) {
 	_, err = fmt.Sscan(rest, &kibibytes)
 	return kibibytes << 10, err
 }
+
+// stolenTime reads how long a virtual machine's cores have waited for their host, in all.
+func stolenTime() (time.Duration, error) {
+	stat, err := os.ReadFile("/proc/stat")
+	if err != nil {
+		return 0, err
+	}
+	ticks, err := strconv.Atoi(strings.Fields(string(stat))[8])
+	return time.Duration(ticks) * tick, err
+}
