@@ -20,7 +20,7 @@ import (
 
 const (
 	refreshInterval = 500 * time.Millisecond
-	// After quietTime without new records or a new view, refreshes are listInterval apart: they are much of an idle consumer's work.
+	// After quietTime without a Sync or a new view, refreshes are listInterval apart: they are much of an idle consumer's work.
 	quietTime = 5 * time.Second
 	// listInterval spaces out requests for all topics, which are costly on a large cluster.
 	listInterval = 2 * time.Second
@@ -42,7 +42,7 @@ type Directory struct {
 	tails      map[string]*catalogTail
 	listed     time.Time
 
-	// synced says that records have arrived since Run last looked.
+	// synced says that Sync was called since Run last looked.
 	synced atomic.Bool
 
 	mu      sync.Mutex // guards current

@@ -24,7 +24,7 @@ import (
 const (
 	// barrierInterval is how often the group's offsets are read while something waits on them.
 	barrierInterval = 50 * time.Millisecond
-	// idleInterval is about how long a change of topics may go unnoticed without records.
+	// idleInterval is about how long a new view of the topics may go unnoticed without records.
 	idleInterval = 500 * time.Millisecond
 )
 
