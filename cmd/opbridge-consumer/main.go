@@ -4,20 +4,13 @@ package main
 import (
 	"context"
 	"log/slog"
-	"os"
-	"runtime/debug"
 
 	"opbridge/consumer"
 	"opbridge/internal/cli"
 )
 
-// gcPercent is half of Go's default. Most of the heap is reused buffers without pointers, which are cheap to collect around.
-const gcPercent = 50
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	cli.CollectSooner()
 	var flags struct {
 		cli.Flags
 		cli.Serving

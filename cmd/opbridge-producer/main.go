@@ -10,6 +10,7 @@ import (
 )
 
 func main() {
+	cli.CollectSooner()
 	var flags struct {
 		cli.Flags
 		cli.Serving
