@@ -94,7 +94,9 @@ func TestFencedWriterCommitsNothing(t *testing.T) {
 	old, current := open(t, cluster), open(t, cluster)
 	add(t, old, []byte("stale"))
 	old.Commit(nil, func() { t.Error("a fenced commit was confirmed") })
-	if err := old.Close(t.Context()); !errors.Is(err, kerr.ProducerFenced) && !errors.Is(err, kerr.InvalidProducerEpoch) {
+	// The last is the answer when the fence aborts the transaction of the first heartbeat just before its write.
+	fenced := []error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState}
+	if err := old.Close(t.Context()); !slices.ContainsFunc(fenced, func(answer error) bool { return errors.Is(err, answer) }) {
 		t.Errorf("closing gave %v, want to be fenced", err)
 	}
 	add(t, current, []byte("fresh"))
